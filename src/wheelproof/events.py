@@ -12,6 +12,9 @@ class Listener:
 
     def cell_started(self, title: str) -> None: ...
 
+    def estimated(self, minutes: int) -> None:
+        """How long the whole cell takes from an empty cache, roughly."""
+
     def stage_started(self, name: str) -> None: ...
 
     def stage_finished(self, name: str, status: str, seconds: float, cached: bool) -> None: ...

@@ -105,6 +105,9 @@ class HostBackend:
         )
         return Host(key, self._repos.cache, interpreter, files, variables)
 
+    def with_native_python(self, environment: Environment, root: ResolvedRoot) -> Environment:
+        return environment
+
     def preparations(
         self, root: ResolvedRoot, wheels: Sequence[Wheel]
     ) -> Sequence[Callable[[], object]]:

@@ -58,6 +58,9 @@ class Backend(Protocol):
     def create(self, root: ResolvedRoot, wheels: Sequence[Wheel]) -> Environment:
         """An environment with these wheels installed."""
 
+    def with_native_python(self, environment: Environment, root: ResolvedRoot) -> Environment:
+        """The build environment of that root. In a cross build, it gains the host's Python."""
+
     def preparations(
         self, root: ResolvedRoot, wheels: Sequence[Wheel]
     ) -> Sequence[Callable[[], object]]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from wheelproof.backends import sandbox_specs
+from wheelproof.backends.native_python import with_native_python
 from wheelproof.backends.old_libraries import link_old_libraries
 from wheelproof.backends.root_resolver import RootResolver
 from wheelproof.backends.sandbox_tools import SandboxTools
@@ -111,7 +112,7 @@ class SandboxBackend:
         return root + self._resolver.resolve(label, programs.to_run(plan.toolchain, root.programs))
 
     def tool_downloads(self) -> list[Pin]:
-        return self._tools.downloads()
+        return [pin for root in self._tool_roots() for _, pin in root.placed]
 
     def resolve_tools(self, host: Architecture) -> None:
         self._tools.resolve_all(host)
@@ -143,11 +144,19 @@ class SandboxBackend:
         key = digest([entry.parent.name for entry in entries], variables)
         return self._tools.confine(Sandbox(key, sysroot, variables, sites, tuple(binds), emulator))
 
+    def with_native_python(self, environment: Environment, root: ResolvedRoot) -> Environment:
+        assert isinstance(environment, Sandbox)
+        if not self._plan.toolchain.is_cross:
+            return environment
+        return with_native_python(environment, root, self._tools)
+
     def preparations(
         self, root: ResolvedRoot, wheels: Sequence[Wheel]
     ) -> Sequence[Callable[[], object]]:
+        tools = sum(self._tool_roots(), ResolvedRoot())
         builder = self._tools.root_builder(self._tools.bytecode_compiler())
-        return builder.missing_layers(root, wheels)
+        for_tools = self._tools.root_builder().missing_layers(tools, ())
+        return for_tools + builder.missing_layers(root, wheels)
 
     def old_glibc_root(self) -> ResolvedRoot | None:
         toolchain = self._plan.toolchain
@@ -191,6 +200,9 @@ class SandboxBackend:
         if sys.platform != "linux":
             return Host("", self._repos.cache)
         return self._tools.git()
+
+    def _tool_roots(self) -> list[ResolvedRoot]:
+        return self._tools.roots(cross=self._plan.toolchain.is_cross)
 
 
 def _variables(spec: RootSpec) -> dict[str, str]:

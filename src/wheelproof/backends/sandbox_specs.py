@@ -11,7 +11,7 @@ from wheelproof.plan.plan import Plan
 from wheelproof.sources.crates import Crates, needed_crates
 from wheelproof.sources.pins import Pin
 from wheelproof.targets import bases
-from wheelproof.toolchains import cython, glibc, gnu, runtime, rust
+from wheelproof.toolchains import glibc, gnu, runtime, rust
 from wheelproof.toolchains.cuda import Cuda
 
 
@@ -30,9 +30,6 @@ def build_spec(plan: Plan, packages: Sequence[Pin]) -> RootSpec:
     spec += runtime.baseline_cpu(plan.arch)
     if toolkit := cuda_toolkit(plan):
         spec += toolkit.to_build()
-    names = {pin.name for pin in packages}
-    if plan.toolchain.is_cross and names >= {"cython", cython.BACKEND}:
-        spec += cython.native_cython(plan.toolchain.tools, python)
     if uses_rust(plan, packages):
         spec += rust.rust(plan.toolchain, python)
     return spec + _hidden(plan)

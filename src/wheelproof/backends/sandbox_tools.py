@@ -1,4 +1,4 @@
-"""The programs that wheelproof itself needs: QEMU, proot, patch, git and a Python for bytecode."""
+"""The programs that wheelproof itself needs: QEMU, proot, patch, git and the host's Python."""
 
 from __future__ import annotations
 
@@ -49,18 +49,21 @@ class SandboxTools:
             self._qemu_root(host)
         self._native_python_root(host)
 
-    def downloads(self) -> list[Pin]:
-        """The files of the tools that this host needs."""
+    def roots(self, *, cross: bool) -> list[ResolvedRoot]:
+        """The tools that this host needs."""
         host = host_architecture()
         emulated = self.arch != host
         roots = [self._patch_root(host)]
-        if not self._runs_on_same_python():
-            roots.append(self._native_python_root(host))
         if emulated:
             roots.append(self._qemu_root(host))
+        if cross or not self._runs_on_same_python():
+            roots.append(self.native_python())
         if isolation.choose(emulation=emulated) is not isolation.Mode.NAMESPACES:
             roots.append(self._proot_root(host))
-        return [pin for root in roots for _, pin in root.placed]
+        return roots
+
+    def native_python(self) -> ResolvedRoot:
+        return self._native_python_root(host_architecture())
 
     def root_builder(self, compile_bytecode: Callable[[Path], None] | None = None) -> RootBuilder:
         return RootBuilder(self.resolver.repos, self._fetch, self.python, compile_bytecode)
@@ -115,7 +118,7 @@ class SandboxTools:
         """Compiles a folder natively. Bytecode depends on Python's version, not on the machine."""
         if self._runs_on_same_python():
             return _compile_with_own_python
-        resolved = self._native_python_root(host_architecture())
+        resolved = self.native_python()
         sandbox = self.sandbox_of(resolved)
         python = f"{resolved.spec.python_prefix}/bin/python{self.python}"
         script = BindMount("wheelproof/bytecode.py", _BYTECODE_SCRIPT)

@@ -7,7 +7,6 @@ import importlib
 import os
 import signal
 import sys
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -101,8 +100,6 @@ def _report(error: WheelproofError, words: list[str]) -> int:
 
 
 def _prepare_process() -> None:
-    # installer warns of each .pyc file in a wheel, as in NumPy 1.26.0's. A user cannot act on it.
-    warnings.filterwarnings("ignore", "Skip installing .*__pycache__", RuntimeWarning)
     for name in ("SIGTERM", "SIGHUP"):
         # Clean up as after Ctrl-C, unless the caller has the signal ignored, as nohup does.
         number = getattr(signal, name, None)

@@ -38,12 +38,17 @@ class _Plain(events.Listener):
         self._stream = stream
         self._stage = self._activity = self._output = ""
         self._bytes = 0
+        self._estimate = ""
         self._start = self._shown = time.monotonic()
         self._over = threading.Event()
         threading.Thread(target=self._tick, daemon=True).start()
 
     def cell_started(self, title: str) -> None:
+        self._estimate = ""
         self._print(title)
+
+    def estimated(self, minutes: int) -> None:
+        self._estimate = f" (the cell: about {minutes} min)"
 
     def stage_started(self, name: str) -> None:
         self._stage, self._activity, self._output = name, "", ""
@@ -81,7 +86,8 @@ class _Plain(events.Listener):
 
     def _status(self) -> str:
         size = f"{self._bytes / 1e6:.0f} MB" if self._bytes >= 1e6 else ""
-        words = (duration(time.monotonic() - self._start), size, self._activity, self._output)
+        elapsed = duration(time.monotonic() - self._start) + self._estimate
+        words = (elapsed, size, self._activity, self._output)
         return f"{self._stage:<10}{' · '.join(filter(None, words))}"
 
     def _show(self) -> None:

@@ -57,6 +57,10 @@ class Environment(Protocol):
     def site_folders(self) -> Sequence[Path]:
         """The host's paths to its installed Python packages, in the order of import."""
 
+    @property
+    def native_python(self) -> str | None:
+        """In a cross build, the host's Python, if it can stand in for the target's."""
+
     def locate(self, bind: BindMount) -> str:
         """The path at which a command sees `bind`."""
 

@@ -65,6 +65,10 @@ class Host:
         assert self.interpreter
         return (*self._venv.glob("lib/python*/site-packages"), *self.interpreter.site_folders)
 
+    @property
+    def native_python(self) -> None:
+        return None
+
     def locate(self, bind: BindMount) -> str:
         return str(bind.path)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import string
+import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -95,6 +96,8 @@ def install_wheel(
     from installer.destinations import SchemeDictionaryDestination
     from installer.sources import WheelFile
 
+    # installer warns of each .pyc file in a wheel, as in NumPy 1.26.0's. A user cannot act on it.
+    warnings.filterwarnings("ignore", "Skip installing .*__pycache__", RuntimeWarning)
     destdir = str(into) if into else None
     destination = SchemeDictionaryDestination(
         dict(scheme), python, "posix", destdir=destdir, overwrite_existing=True

@@ -99,12 +99,13 @@ class RootBuilder:
     ) -> list[Callable[[], Path]]:
         """A function that makes it, for each of their layers that the cache lacks."""
         makers: list[Callable[[], Path]] = []
-        for part, pin in resolved.placed:
-            if self.repos.cache.lacks("layers", self._layer_key(part, pin)):
-                makers.append(functools.partial(self._package_layer, part, pin))
+        # A wheel's bytecode takes the longest, so it must not come last.
         for wheel in wheels:
             if self.repos.cache.lacks("layers", self._wheel_key(wheel)):
                 makers.append(functools.partial(self._wheel_layer, wheel))
+        for part, pin in resolved.placed:
+            if self.repos.cache.lacks("layers", self._layer_key(part, pin)):
+                makers.append(functools.partial(self._package_layer, part, pin))
         return makers
 
     def package_holding(self, root: ResolvedRoot, path: str) -> Pin | None:

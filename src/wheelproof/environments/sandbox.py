@@ -46,6 +46,7 @@ class Sandbox:
     mode: Mode = Mode.NAMESPACES
     proot: Proot | None = None
     uses_gpu: bool = False
+    native_python: str | None = None
 
     def locate(self, bind: BindMount) -> str:
         return f"/{bind.name}"

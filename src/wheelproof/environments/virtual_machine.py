@@ -83,6 +83,10 @@ class VirtualMachine:
     def site_folders(self) -> Sequence[Path]:
         return self.guest.site_folders
 
+    @property
+    def native_python(self) -> None:
+        return None
+
     def locate(self, bind: BindMount) -> str:
         return self.guest.locate(bind)
 

@@ -6,40 +6,43 @@ answers. STEP is imports, generate, server, or the name of one of the probe's fe
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import json
 import os
-import platform
-import socket
-import subprocess
 import sys
 import time
-import traceback
-from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+# Under emulation, each import here would slow every import test. Even `typing` counts.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Json = dict[str, Any]
 
 
 def main(step: str, request: Json) -> None:
-    report_file = Path("report.json").absolute()
+    report_file = os.path.abspath("report.json")
     report: Json = {}
     del sys.path[0]  # the harness's own modules must not hide the wheel's
     if step in ("imports", "generate"):
         absent = _import_all(request["imports"], request["optional"])
         imported = [name for name in request["imports"] if name not in absent]
-        report.update(machine=platform.machine(), imported=imported, not_imported=absent)
+        report.update(machine=os.uname().machine, imported=imported, not_imported=absent)
         report.update(glibc=_glibc(), page_size=os.sysconf("SC_PAGE_SIZE"))
-        report_file.write_text(json.dumps(report))  # now, in case the engine crashes
+        _write(report, report_file)  # now, in case the engine crashes
     if step != "imports":
         report.update(_run_probe(step, request))
     report["finished"] = True
-    report_file.write_text(json.dumps(report))
+    _write(report, report_file)
+
+
+def _write(report: Json, path: str) -> None:
+    with open(path, "w") as file:
+        json.dump(report, file)
 
 
 def _run_probe(step: str, request: Json) -> Json:
-    sys.path.insert(0, str(Path(request["probe"]).parent))
+    sys.path.insert(0, os.path.dirname(request["probe"]))
     probe = importlib.import_module("probe")
     model = request["model"]
     device = request["device"]
@@ -58,8 +61,10 @@ def _run_probe(step: str, request: Json) -> Json:
 
 
 def _glibc() -> str:
-    library, version = platform.libc_ver()
-    return version if library == "glibc" else ""
+    try:
+        return str(os.confstr("CS_GNU_LIBC_VERSION")).removeprefix("glibc ")
+    except (ValueError, OSError):  # another C library
+        return ""
 
 
 def _import_all(modules: list[str], optional: list[str]) -> dict[str, str]:
@@ -77,7 +82,7 @@ def _import_all(modules: list[str], optional: list[str]) -> dict[str, str]:
                 print(f"skipped {module}: it needs {package}", flush=True)
                 absent[module] = package
             else:
-                traceback.print_exc()
+                sys.__excepthook__(type(error), error, error.__traceback__)
                 failed.append(module)
     if failed:
         sys.exit(f"could not import {', '.join(failed)}")
@@ -102,6 +107,10 @@ def _absent_package(error: BaseException | None) -> str | None:
 
 
 def _serve(probe: Any, request: Json) -> str:
+    import contextlib
+    import socket
+    import subprocess
+
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
@@ -110,7 +119,7 @@ def _serve(probe: Any, request: Json) -> str:
         while _call(port, probe.READY_PATH)[0] != 200:
             if server.poll() is not None:
                 sys.exit(f"the server ended with status {server.returncode} before it was ready")
-            time.sleep(1)
+            time.sleep(0.2)
         path, body = probe.completion_request(
             request["model"], request["text"], request["max_tokens"]
         )
@@ -126,7 +135,8 @@ def _serve(probe: Any, request: Json) -> str:
 
 
 def _call(port: int, path: str, body: Json | None = None) -> tuple[int | None, str]:
-    import http.client  # slow under emulation, and most steps do without
+    import contextlib
+    import http.client
 
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
         try:
@@ -142,4 +152,5 @@ def _call(port: int, path: str, body: Json | None = None) -> tuple[int | None, s
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], json.loads(Path("request.json").read_bytes()))
+    with open("request.json", "rb") as request_file:
+        main(sys.argv[1], json.load(request_file))

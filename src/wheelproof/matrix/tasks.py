@@ -30,6 +30,7 @@ FOLDER = Path("tests", "matrix")
 Status = Literal["passed", "failed", "blocked"]
 
 _LOG = "matrix.log"
+_USUAL_MINUTES = 5
 _LONGEST_EVIDENCE = 300
 
 
@@ -60,7 +61,7 @@ class CellTask:
     limit: str | None = None
     session: str | None = None
     tier: str = "full"
-    minutes: int = 5
+    minutes: int = _USUAL_MINUTES
     refusal: Refusal | None = None
 
     @classmethod
@@ -72,7 +73,7 @@ class CellTask:
             limit=declared.limit,
             session=declared.session,
             tier=declared.tier,
-            minutes=declared.minutes,
+            minutes=_USUAL_MINUTES if declared.minutes is None else declared.minutes,
         )
 
     @property

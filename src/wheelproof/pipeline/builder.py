@@ -36,7 +36,7 @@ from wheelproof.plan.request import Options
 from wheelproof.recipes.catalog import Catalog
 from wheelproof.sources.description import describe, parse_requirements
 from wheelproof.sources.metadata import requires_dist
-from wheelproof.sources.pins import PYTHON_FILES, DroppedError, Pin
+from wheelproof.sources.pins import DroppedError, Pin
 from wheelproof.sources.repositories import Repositories
 from wheelproof.sources.web import OfflineError
 
@@ -87,13 +87,14 @@ class Builder:
 
     def build_wheel(self, tree: SourceTree, logs: StageLogs) -> AuditedWheel:
         """Provision the build environment, build the wheel and audit it."""
-        return self.build_and_audit(tree, self.provision(tree, logs), logs)
-
-    def provision(self, tree: SourceTree, logs: StageLogs) -> InstalledEnvironment:
         with logs.stage("provision") as log:
-            if not self.parents:
-                self.retry_on_drift(lambda: provision.check_ahead(self.resolver, tree))
-            return self.retry_on_drift(lambda: self.build_environment(tree, log))
+            self.check_ahead(tree)
+            installed = self.retry_on_drift(lambda: self.build_environment(tree, log))
+        return self.build_and_audit(tree, installed, logs)
+
+    def check_ahead(self, tree: SourceTree) -> None:
+        if not self.parents:
+            self.retry_on_drift(lambda: provision.check_ahead(self.resolver, tree))
 
     def build_and_audit(
         self, tree: SourceTree, installed: InstalledEnvironment, logs: StageLogs
@@ -115,11 +116,19 @@ class Builder:
     def build_environment(self, tree: SourceTree, log: StageLog) -> InstalledEnvironment:
         """Install the static build requirements, then those that the build backend asks for."""
         provision.require_python(self.plan, tree, self.backend.target)
-        installed = self.install(self.resolver.for_build(tree.path), log)
+        installed = self._install_to_build(tree, (), log)
         dynamic = dynamic_requirements(self.plan, tree, installed.environment, log, self.options)
         if not dynamic:
             return installed
-        return self.install(self.resolver.for_build(tree.path, dynamic), log)
+        return self._install_to_build(tree, dynamic, log)
+
+    def _install_to_build(
+        self, tree: SourceTree, dynamic: Sequence[str], log: StageLog
+    ) -> InstalledEnvironment:
+        installed = self.install(self.resolver.for_build(tree.path, dynamic), log)
+        root = installed.dependencies.root
+        environment = self.backend.with_native_python(installed.environment, root)
+        return dataclasses.replace(installed, environment=environment)
 
     def unstated_requirements(self, tree: SourceTree, log: StageLog) -> list[Requirement]:
         """The wheel's requirements, from the build backend, if no file of the source has them."""
@@ -154,7 +163,7 @@ class Builder:
     ) -> InstalledEnvironment:
         """Make an environment with `dependencies` and `own_wheels`."""
         dependencies.require_complete()
-        wheels = []
+        wheels = dependencies.index_wheels
         deviations = []
         pins = (*dependencies.packages, *dependencies.stand_ins)
         for pin in pins:
@@ -162,8 +171,6 @@ class Builder:
                 audited = self.build_dependency(pin, log)
                 wheels.append(Wheel(audited.pin, audited.wheel))
                 deviations += [f"{pin.name}: {text}" for text in audited.deviations]
-            elif pin.provider in PYTHON_FILES:
-                wheels.append(Wheel(pin))
         for pin in pins:
             log.write(f"{pin.name} {pin.version} ({pin.provider})")
         environment = self.backend.create(dependencies.root, (*wheels, *own_wheels))

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from wheelproof.backends.protocol import Backend
+from wheelproof.environments.roots import Wheel
 from wheelproof.environments.rootspec import ResolvedRoot
 from wheelproof.locking.blockers import Blocker, UnresolvedError
 from wheelproof.locking.candidates import ResolveRequest, name_of
@@ -22,7 +23,7 @@ from wheelproof.pipeline.stand_ins import StandInFinder
 from wheelproof.plan.plan import Plan
 from wheelproof.recipes.requirements import read_requirements
 from wheelproof.sources.description import describe, parse_requirements
-from wheelproof.sources.pins import Pin
+from wheelproof.sources.pins import INDEX_WHEELS, Pin
 from wheelproof.sources.repositories import Repositories
 from wheelproof.targets.target import Target
 from wheelproof.toolchains.toolchain import NATIVE_WHEELS
@@ -42,6 +43,12 @@ class ResolvedDependencies:
     def downloads(self) -> list[Pin]:
         from_index = [pin for pin in (*self.packages, *self.stand_ins) if pin.sha256]
         return from_index + [pin for _, pin in self.root.placed]
+
+    @property
+    def index_wheels(self) -> list[Wheel]:
+        """The wheels that need no build."""
+        pins = (*self.packages, *self.stand_ins)
+        return [Wheel(pin) for pin in pins if pin.provider in INDEX_WHEELS]
 
     def require_complete(self) -> None:
         if self.blockers:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import datetime
 import functools
@@ -21,7 +22,7 @@ from wheelproof.pipeline.failures import explain
 from wheelproof.pipeline.hardware_audit import audit_hardware, require_installable
 from wheelproof.pipeline.model import check_model
 from wheelproof.pipeline.opening import open_builder
-from wheelproof.pipeline.prefetch import prefetching
+from wheelproof.pipeline.prefetch import Prefetcher
 from wheelproof.pipeline.private_names import PrivateNames
 from wheelproof.pipeline.recorder import StageRecorder
 from wheelproof.pipeline.requirements_file import REQUIREMENTS
@@ -57,6 +58,8 @@ def run_cell(builder: Builder, *, for_bundle: bool = False) -> Result:
     result = _new_result(plan)
     resolves = for_bundle or bool((plan.cell.cuda or plan.machine) and not plan.request.wheel_only)
     events.listener().cell_started(plan.cell.title)
+    if plan.session and plan.declared and plan.declared.minutes:
+        events.listener().estimated(plan.declared.minutes)
     out = builder.options.out
     cache = builder.repos.cache
     private = PrivateNames.here(_named_paths(plan, out), plan.cell.name)
@@ -103,9 +106,12 @@ def _run_stages(
         result.carried = tuple(tree.patch_statuses)
         result.patches = tuple(each.patch for each in result.carried if each.state == "applies")
 
-    building = builder.provision(tree, recorder)
     installed = None
-    with prefetching(builder, tree, building):
+    with contextlib.closing(Prefetcher(builder)) as prefetcher:
+        with recorder.stage("provision") as log:
+            builder.check_ahead(tree)
+            prefetcher.start(tree)
+            building = builder.retry_on_drift(lambda: builder.build_environment(tree, log))
         audited = builder.build_and_audit(tree, building, recorder)
         _keep_wheel(audited, result, folder)
         result.deviations += tuple(unlike_the_cell(plan, audited.wheel))

@@ -49,7 +49,7 @@ class DeclaredCell:
     proof: Proof
     tier: str
     limit: str | None
-    minutes: int
+    minutes: int | None
     id: str
     """What stands in the brackets of its nox session."""
     base: str | None = None

@@ -292,7 +292,7 @@ class CellGroup:
     with_: tuple[str, ...] = ()
     tier: Literal["quick", "full"] = "full"
     limit: str | None = None
-    minutes: int = 5
+    minutes: int | None = None
 
     def __post_init__(self) -> None:
         _check_architectures(self.arch)

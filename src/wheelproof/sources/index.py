@@ -34,6 +34,7 @@ from wheelproof.store.keys import digest
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
+    from requests import Response
 
 _FINDS_PACKAGES = re.compile(r"pip's (find-links|extra-index-url|keyring-provider|pre)")
 _HASH_NAMES = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
@@ -91,11 +92,7 @@ class Index:
         `as_of` is a day such as 2025-03-04. It leaves out what was uploaded later.
         """
         if name not in self._pages:
-            found = self._main_files(name)
-            if found and not any(file.uploaded for file in found):
-                self._no_upload_times.add(name)
-            for index in self._settings.extra_indexes:
-                found += self._extra_files(index, name)
+            found = self._listed(name)
             self._pages[name] = sorted(found, key=lambda file: file.version, reverse=True)
         if self._skipped:
             self._downloads.cache.mark_provisional()
@@ -156,7 +153,8 @@ class Index:
 
     def _files_of(self, pin: Pin) -> list[IndexFile]:
         """The files that have the pin's name, those with its hash first."""
-        named = [file for file in self.files(pin.name) if file.pin.file == pin.file]
+        listed = self._pages.get(pin.name) or self._listed(pin.name, only=pin.file)
+        named = [file for file in listed if file.pin.file == pin.file]
         if not named:
             # While an index is down, its files are not gone.
             raise next(iter(self._skipped.values()), DroppedError(pin))
@@ -174,24 +172,33 @@ class Index:
         by_ranges = metadata.remote_wheel_metadata(web, file.url, what, file.size or 0)
         return by_ranges or metadata.wheel_metadata(self.fetch(file.pin))
 
-    def _main_files(self, name: str) -> list[IndexFile]:
+    def _listed(self, name: str, only: str | None = None) -> list[IndexFile]:
+        """What all indexes list. With `only`, a file's name, the others may be left out."""
+        found = self._main_files(name, only)
+        if found and not any(file.uploaded for file in found) and not only:
+            self._no_upload_times.add(name)
+        for index in self._settings.extra_indexes:
+            found += self._extra_files(index, name, only)
+        return found
+
+    def _main_files(self, name: str, only: str | None) -> list[IndexFile]:
         import pypi_simple  # slow to import, and a cached cell never needs it
 
         index = self._settings.index or pypi_simple.PYPI_SIMPLE_ENDPOINT
         try:
-            return self._read_page(index, name, "wheel")
+            return self._read_page(index, name, "wheel", only)
         except DownloadError as error:
             # With no other index to ask, a 403 is more likely a wrong password, and is reported.
             if error.status == HTTPStatus.FORBIDDEN and self._settings.extra_indexes:
                 return []
             raise
 
-    def _extra_files(self, index: str, name: str) -> list[IndexFile]:
+    def _extra_files(self, index: str, name: str, only: str | None) -> list[IndexFile]:
         """As pip does, skip an extra index that fails."""
         if index in self._skipped:
             return []
         try:
-            return self._read_page(index, name, "extra-index")
+            return self._read_page(index, name, "extra-index", only)
         except (OfflineError, CancelledError):
             raise
         except DownloadError as error:
@@ -201,7 +208,7 @@ class Index:
                 events.listener().warning(_skipped_text(error))
             return []
 
-    def _read_page(self, index: str, name: str, provider: str) -> list[IndexFile]:
+    def _read_page(self, index: str, name: str, provider: str, only: str | None) -> list[IndexFile]:
         import pypi_simple
 
         base, separator, query = index.partition("?")
@@ -209,7 +216,7 @@ class Index:
         headers = {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}
         try:
             response = self._downloads.web.get(url, f"{name} (its index page)", headers)
-            page = pypi_simple.ProjectPage.from_response(response, name)
+            packages = _parse_page(response, name, only)
         except DownloadError as error:
             if error.status in NOT_FOUND:
                 return []
@@ -218,8 +225,20 @@ class Index:
             message = f"{without_credentials(url)} did not answer as a package index does"
             advice = "Check the index's URL: it usually ends in /simple/."
             raise DownloadError(message, advice, package=name) from error
-        files = [_index_file(package, name, provider, url) for package in page.packages]
+        files = [_index_file(package, name, provider, url) for package in packages]
         return [file for file in files if file]
+
+
+def _parse_page(response: Response, name: str, only: str | None) -> list[DistributionPackage]:
+    """A page may list 10,000 files, and parsing them all takes a second."""
+    import pypi_simple
+
+    if not only or "json" not in response.headers.get("Content-Type", ""):
+        return pypi_simple.ProjectPage.from_response(response, name).packages
+    page = response.json()
+    with contextlib.suppress(TypeError, KeyError):  # pypi_simple refuses such a page below
+        page["files"] = [file for file in page["files"] if file["filename"] == only]
+    return pypi_simple.ProjectPage.from_json_data(page, response.url).packages
 
 
 def _skipped_text(error: DownloadError) -> str:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from wheelproof.errors import DownloadError
 
-PYTHON_FILES = ("wheel", "extra-index", "sdist")
+INDEX_WHEELS = ("wheel", "extra-index")
+PYTHON_FILES = (*INDEX_WHEELS, "sdist")
 """The providers whose files a Python index serves."""
 
 

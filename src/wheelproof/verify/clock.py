@@ -73,6 +73,10 @@ class _LaterEnvironment:
     def site_folders(self) -> Sequence[Path]:
         return self.inner.site_folders
 
+    @property
+    def native_python(self) -> str | None:
+        return self.inner.native_python
+
     def locate(self, bind: BindMount) -> str:
         return self.inner.locate(bind)
 

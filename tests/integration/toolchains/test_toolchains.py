@@ -188,7 +188,7 @@ def test_scikit_build_core_gets_native_cmake_and_ninja_from_the_index(build, arc
 
 @full
 @pytest.mark.parametrize("arch", BASELINE)
-def test_meson_python_builds_with_lto_and_a_native_cython(build, arch):
+def test_meson_python_builds_with_lto_and_cython(build, arch):
     meson = """
         project('sample', 'c', 'cython', default_options: ['b_lto=true'])
         python = import('python').find_installation(pure: false)
@@ -204,7 +204,6 @@ def test_meson_python_builds_with_lto_and_a_native_cython(build, arch):
     result = build(
         files | {"pyproject.toml": pyproject("mesonpy", "meson-python", "cython")}, "--arch", arch
     )
-    assert "Cython compiler for the host machine: /opt/cython/cython" in result["log"]
     assert result["proof"] == "imported"
 
 

@@ -129,3 +129,12 @@ def test_bad_metadata_beside_a_wheel_is_not_believed(server, new_run, advertised
     index = new_run().index
     assert index.wheel_requirements(index.files("lib")[0]) == ["other"]
     assert f"{PATH}.metadata" in server.requests
+
+
+def test_fetching_a_pin_hides_none_of_the_projects_other_files(server, new_run):
+    server.publish_dated(WHEEL, "2025-01-01")
+    pin = newest(new_run())
+    server.publish_dated(samples.wheel("lib", "2"), "2025-02-01")
+    repos = new_run()
+    assert repos.fetch(pin).read_bytes() == WHEEL[1]
+    assert [file.pin.version for file in repos.index.files("lib")] == ["2", "1"]

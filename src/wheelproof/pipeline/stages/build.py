@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import re
 import shutil
@@ -30,6 +31,8 @@ BUILT_LIBRARIES = "libraries"
 
 _DRIVER = BindMount("wheelproof/backend.py", Path(harness.__file__).with_name("backend.py"))
 _CODE = ("pipeline/stages/build.py", "harness/backend.py", "wheels/build_tree.py")
+_PYTHON = "python"
+_NEEDS_TARGET = "needs-target"
 _JOB_COUNT_VARIABLES = (
     "MAX_JOBS",
     "CMAKE_BUILD_PARALLEL_LEVEL",
@@ -209,22 +212,52 @@ def _call_hook(
     log: StageLog,
     options: Options,
 ) -> None:
-    """Run a hook in a copy of the tree, and copy the files that it wrote to `into`."""
-    with log.cache.scratch() as work:
-        copy_source(plan, tree.path, work / "src")
-        (work / "out").mkdir()
-        out = f"{environment.locate(BindMount('work', work))}/out"
-        settings = _hook_settings(plan, tree, environment, work)
-        argv = ("python", environment.locate(_DRIVER), hook, settings, out)
-        command = build_command(argv, work, plan, tree, environment, log.cache, options)
-        title = f"the build of {plan.cell.project}"
-        try:
-            log.run(environment, command, title, Limits(plan.config.build.timeout))
-        except CommandError as error:
-            raise BuildError(error, plan.cell.project, tree.path) from error
-        _copy_plain_files(work / "out", into)
-        for wheel in into.glob("*.whl"):
-            save_libraries(work / "src", wheel, into / BUILT_LIBRARIES)
+    """Run a hook in a copy of the tree, and copy the files that it wrote to `into`.
+
+    It runs on the host's Python if it can. If that stops, it starts again on the target's.
+    """
+    for python in _hook_pythons(environment):
+        with log.cache.scratch() as work:
+            copy_source(plan, tree.path, work / "src")
+            (work / "out").mkdir()
+            command = _hook_command(python, hook, work, plan, tree, environment, log.cache, options)
+            title = f"the build of {plan.cell.project}"
+            try:
+                log.run(environment, command, title, Limits(plan.config.build.timeout))
+            except CommandError as error:
+                if python != _PYTHON and (work / _NEEDS_TARGET).exists():
+                    continue
+                raise BuildError(error, plan.cell.project, tree.path) from error
+            _copy_plain_files(work / "out", into)
+            for wheel in into.glob("*.whl"):
+                save_libraries(work / "src", wheel, into / BUILT_LIBRARIES)
+            return
+
+
+def _hook_pythons(environment: Environment) -> list[str]:
+    if environment.native_python:
+        return [environment.native_python, _PYTHON]
+    return [_PYTHON]
+
+
+def _hook_command(
+    python: str,
+    hook: str,
+    work: Path,
+    plan: Plan,
+    tree: SourceTree,
+    environment: Environment,
+    cache: Cache,
+    options: Options,
+) -> Command:
+    folder = environment.locate(BindMount("work", work))
+    settings = _hook_settings(plan, tree, environment, work)
+    argv = (python, environment.locate(_DRIVER), hook, settings, f"{folder}/out")
+    command = build_command(argv, work, plan, tree, environment, cache, options)
+    if python == _PYTHON:
+        return command
+    variables = {**command.variables, "WHEELPROOF_NEEDS_TARGET": f"{folder}/{_NEEDS_TARGET}"}
+    return dataclasses.replace(command, variables=variables)
 
 
 def _copy_plain_files(folder: Path, into: Path) -> None:
