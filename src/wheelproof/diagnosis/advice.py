@@ -12,6 +12,9 @@ from wheelproof.diagnosis.patterns import compiled
 from wheelproof.diagnosis.rules import Advice, rulebook
 
 _UNNAMED = {"package": "the package", "release": "the package", "missing": "what the error names"}
+_IN_COMMAND = re.compile(r"\{package\}(?=[^`]*`(?:[^`]*`[^`]*`)*[^`]*$)")
+_LOWER_CASE_START = re.compile(r"(^|\. )the package")
+_TITLE_LENGTH = 150
 
 
 def advise(hit: Hit, values: dict[str, str], machine: Machine) -> str:
@@ -21,20 +24,25 @@ def advise(hit: Hit, values: dict[str, str], machine: Machine) -> str:
     choices = list(book.advice.get(hit.cause, ()))
     if hit.rule.advice:
         choices.insert(0, Advice(hit.rule.advice))
-    text = _first(choices, hit, values, machine)
-    return text or book.cause[hit.cause].advice.format_map(_UNNAMED | values)
+    choices.append(Advice(book.cause[hit.cause].advice))
+    return _best(choices, hit, values, machine) or ""
 
 
 def with_notes(advice: str, hit: Hit, values: dict[str, str], machine: Machine) -> str:
     """Add each topic's first note that applies, such as why the installer took no wheel."""
     for choices in rulebook().note.values():
-        note = _first(choices, hit, values, machine)
+        unsaid = [note for note in choices if not _is_said(note, advice)]
+        note = _best(unsaid, hit, values, machine)
         if note and note.partition(". ")[0] not in advice:
             advice = f"{advice} {note}"
     suggestion = _suggestion(hit)
     if suggestion and suggestion["setting"] not in advice:
         advice = f'{advice} The report itself suggests: "{suggestion[0]}".'
     return advice
+
+
+def _is_said(note: Advice, advice: str) -> bool:
+    return bool(note.unless and compiled(note.unless).search(advice))
 
 
 def _suggestion(hit: Hit) -> re.Match[str] | None:
@@ -44,23 +52,40 @@ def _suggestion(hit: Hit) -> re.Match[str] | None:
     return compiled(rulebook().markers.suggestion).search(message)
 
 
-def _first(
+def _best(
     choices: Iterable[Advice], hit: Hit, values: dict[str, str], machine: Machine
 ) -> str | None:
+    """Return the first text that applies, but prefer one about the error or the title."""
+    distant = None
     for advice in choices:
         if not _applies(advice, hit, values, machine):
             continue
-        found: dict[str, str] = {}
-        if advice.find:
-            match = _search_around(hit, advice.find)
-            if not match:
-                continue
-            found = _groups(match)
-        try:
-            return advice.text.format_map(_UNNAMED | values | found)
-        except KeyError:
-            continue  # It names a value that the report does not give.
-    return None
+        if not advice.find:
+            text = _filled(advice.text, values)
+            if text:
+                return distant or text
+            continue
+        match = _search_close(hit, advice.find)
+        if match:
+            text = _filled(advice.text, values | _groups(match))
+            if text:
+                return text
+        elif not distant:
+            match = _search_within(hit, advice.find, NEAR)
+            if match:
+                distant = _filled(advice.text, values | _groups(match))
+    return distant
+
+
+def _filled(text: str, values: dict[str, str]) -> str | None:
+    """Return None if the text names a value that the report does not give."""
+    if "package" not in values:
+        text = _IN_COMMAND.sub("PACKAGE", text)
+    try:
+        filled = text.format_map(_UNNAMED | values)
+    except KeyError:
+        return None
+    return _LOWER_CASE_START.sub(r"\1The package", filled)
 
 
 def _applies(advice: Advice, hit: Hit, values: dict[str, str], machine: Machine) -> bool:
@@ -70,18 +95,23 @@ def _applies(advice: Advice, hit: Hit, values: dict[str, str], machine: Machine)
         return False
     if advice.projects and machine.setting.project not in advice.projects:
         return False
+    if not machine.traits.isdisjoint(advice.not_machine):
+        return False
     return machine.traits.issuperset(advice.machine)
 
 
-def _search_around(hit: Hit, pattern: str) -> re.Match[str] | None:
-    """Search the hit's own message first, and then its surroundings."""
-    for reach in (0, CLOSE, NEAR):
-        start = max(0, hit.start - reach)
-        end = hit.match.end() + max(reach, CLOSE)
-        match = compiled(pattern).search(hit.match.string, start, end)
-        if match:
-            return match
-    return None
+def _search_close(hit: Hit, pattern: str) -> re.Match[str] | None:
+    """Search the hit's own message, then what stands just before it, then the title."""
+    return (
+        _search_within(hit, pattern, 0)
+        or _search_within(hit, pattern, CLOSE)
+        or compiled(pattern).search(hit.match.string, 0, _TITLE_LENGTH)
+    )
+
+
+def _search_within(hit: Hit, pattern: str, reach: int) -> re.Match[str] | None:
+    start = max(0, hit.start - reach)
+    return compiled(pattern).search(hit.match.string, start, hit.match.end() + max(reach, CLOSE))
 
 
 def _groups(match: re.Match[str]) -> dict[str, str]:

@@ -140,7 +140,7 @@ class _Analysis:
         errors = self._errors()
         if not errors:
             return []
-        hit = weighing.likeliest(errors, self.machine, hint, only_told=not self._failed_run())
+        hit = weighing.likeliest(errors, self.machine, hint)
         if hit is None or hit is hint:
             return []
         return [Failure(run, hit) for run in self.runs if run.start <= hit.start < run.end]

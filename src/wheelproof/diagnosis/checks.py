@@ -54,6 +54,13 @@ def wheel_tag_differs(match: re.Match[str], machine: Machine) -> bool:
     return machine.setting.python not in (None, f"3.{match['tag']}")
 
 
+def wheel_suits_system(match: re.Match[str], machine: Machine) -> bool:
+    """Return false if the report shows a system other than the wheel's."""
+    if "win_amd64" in match[0]:
+        return "windows" in machine.traits or not machine.setting.arch
+    return "windows" not in machine.traits
+
+
 def only_other_pythons(match: re.Match[str], machine: Machine) -> bool:
     """Return true if the report lists wheels of this package for this CPU, but not this Python."""
     name = any_spelling(match["package"])
@@ -136,6 +143,7 @@ def project_named(match: re.Match[str], machine: Machine) -> bool:
 CHECKS: dict[Check, Callable[[re.Match[str], Machine], bool]] = {
     "python-excluded": python_excluded,
     "wheel-tag-differs": wheel_tag_differs,
+    "wheel-suits-system": wheel_suits_system,
     "only-other-pythons": only_other_pythons,
     "one-claimant": one_claimant,
     "cuda-differs": cuda_differs,

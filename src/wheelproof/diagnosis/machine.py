@@ -77,6 +77,8 @@ def read_machine(facts: Facts, known: Setting, project: str | None) -> Machine:
         traits.add("before-ampere")
     if capability and float(capability) >= _BLACKWELL:
         traits.add("blackwell")
+    if capability:
+        traits.add("sm_" + capability.replace(".", ""))
     return Machine(setting, environment, frozenset(traits))
 
 

@@ -16,10 +16,16 @@ _PASTED = re.compile(r"Traceback \(|Collecting environment|PyTorch version|Archi
 
 def opening(text: str) -> str:
     """Return the title and the first sentences."""
-    words = _FENCED.sub(" ", text[:_REACH])
-    for pattern in rulebook().markers.form:
-        words = compiled(pattern).sub(" ", words)
+    words = without_form(_FENCED.sub(" ", text[:_REACH]))
     return " ".join(_PASTED.split(words)[0].split())[:_OPENING_LENGTH]
+
+
+def without_form(text: str) -> str:
+    """Return a text up to the first reply, and without the issue form's own words."""
+    text = compiled(rulebook().markers.reply).split(text, maxsplit=1)[0]
+    for pattern in rulebook().markers.form:
+        text = compiled(pattern).sub(" ", text)
+    return text
 
 
 def doubts(text: str) -> list[re.Match[str]]:

@@ -10,7 +10,17 @@ from typing import Any, Literal
 from wheelproof import toml_loader
 
 FOLDER = toml_loader.DATA / "diagnosis"
-_FILES = ("advice", "causes", "facts", "machines", "markers", "names", "releases", "signs")
+_FILES = (
+    "advice",
+    "causes",
+    "facts",
+    "machines",
+    "markers",
+    "names",
+    "releases",
+    "signs",
+    "topics",
+)
 
 # How much a rule's match says about the cause.
 HINT = 1
@@ -22,6 +32,7 @@ Blame = Literal["built", "project", "module", "loaded", "contested", "nobody"]
 Check = Literal[
     "python-excluded",
     "wheel-tag-differs",
+    "wheel-suits-system",
     "only-other-pythons",
     "one-claimant",
     "cuda-differs",
@@ -107,7 +118,9 @@ class Advice:
     packages: tuple[str, ...] = ()
     projects: tuple[str, ...] = ()
     machine: tuple[str, ...] = ()
+    not_machine: tuple[str, ...] = ()
     causes: tuple[str, ...] = ()
+    unless: str | None = None
 
 
 @dataclass(frozen=True)
@@ -127,6 +140,7 @@ class Markers:
     told_trouble: tuple[str, ...]
     opens_with_trouble: str
     form: tuple[str, ...]
+    reply: str
     carried_on: tuple[str, ...]
     progress: tuple[str, ...]
     not_printed: tuple[str, ...]
@@ -162,6 +176,7 @@ class Names:
     not_distributions: tuple[str, ...]
     not_from_the_system: str
     spellings: Mapping[str, str]
+    telltales: Mapping[str, str]
     embedded_in: Mapping[str, str]
     distributions: Mapping[str, str]
     modules: Mapping[str, str]
@@ -194,6 +209,7 @@ class Rulebook:
     rule: tuple[Rule, ...]
     phase: tuple[Phase, ...]
     sign: tuple[Sign, ...]
+    topics: Mapping[str, tuple[str, ...]]
     cause: Mapping[str, Cause]
     advice: Mapping[str, tuple[Advice, ...]]
     note: Mapping[str, tuple[Advice, ...]]

@@ -48,6 +48,9 @@ def other_project(haystack: Haystack, commands: list[Command], at_fault: str | N
     for name in (_most_named(haystack, names.libraries), *asked, *built, at_fault):
         if name:
             return name
+    for project, pattern in names.telltales.items():
+        if haystack.find(pattern):
+            return project
     return _most_named(haystack, names.frameworks)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 from wheelproof.diagnosis import prose
@@ -19,7 +19,13 @@ RULE_ID = "weighed-signs"
 # A cause needs this much. No phase gives as much by itself.
 _ENOUGH = 4
 _HINT_WEIGHT = 7
-_TITLE_LENGTH = 200
+_TITLE_LENGTH = 120
+# What a sign counts for in the title, and where it only stands near the error.
+_IN_TITLE = 1.5
+_NEARBY = 0.25
+# What one of a cause's words in topics.toml adds.
+_WORD_IN_TITLE = 3.0
+_WORD_IN_OPENING = 1.0
 _REACH = 10_000
 _MESSAGES = 4
 _BEFORE_MESSAGE = 40
@@ -27,42 +33,62 @@ _FRAME = re.compile(r'File "([^"]{1,300})", line \d+, in (\S+)')
 _RAISE = re.compile(r"\braise \w+\(.{0,120}")
 
 
-def likeliest(
-    errors: Sequence[re.Match[str]], machine: Machine, hint: Hit | None, *, only_told: bool
-) -> Hit | None:
+def likeliest(errors: Sequence[re.Match[str]], machine: Machine, hint: Hit | None) -> Hit | None:
     """Return the cause with the most weight, if it has enough. The most telling error is first.
 
     A `hint` counts as one more sign, and is returned unless another cause outweighs it.
-    `only_told` says that the errors are the reporter's words, and not a program's.
     """
     error = errors[0]
     phase = _phase(error)
     messages = "\n".join(map(_message, errors[:_MESSAGES]))
     opening = _plain(prose.opening(error.string))
-    if only_told or error[0].startswith("Traceback") or is_wrapper(error):
-        # No message says what went wrong, so the reporter's own words are all that there is.
-        messages += "\n" + opening
-    title = opening[:_TITLE_LENGTH]
+    places = (
+        (opening[:_TITLE_LENGTH], _IN_TITLE),
+        (f"{messages}\n{opening}", 1.0),
+        (_plain(prose.without_form(surroundings(error))), _NEARBY),
+    )
     frame = _last_frame(error)
-    weights = Counter(phase.weights)
+    weights: defaultdict[str, float] = defaultdict(float, phase.weights)
     signs = []
     for sign in rulebook().sign:
         if not _holds_any(frame, sign.frame) or not _applies(sign, error, phase, machine):
             continue
-        if _holds_any(messages, sign.error):
+        share = _share(sign, places)
+        for cause, weight in sign.weights.items():
+            weights[cause] += weight * share
+        if share > _NEARBY:
             signs.append(sign)
-            weights.update(sign.weights)
-        elif _holds_any(title, sign.error):
-            weights.update({cause: weight // 2 for cause, weight in sign.weights.items()})
+    for cause, words in rulebook().topics.items():
+        weights[cause] += _topic_weight(words, opening)
     if hint:
         weights[hint.cause] += _HINT_WEIGHT
-    cause, weight = weights.most_common(1)[0]
+    cause = max(weights, key=weights.__getitem__)
+    weight = weights[cause]
     if hint and weights[hint.cause] == weight:
         return hint
     if weight < _ENOUGH:
         return None
     rule = Rule(RULE_ID, cause, (), (), strength=HINT, advice=_advice(signs, cause))
     return Hit(rule, error)
+
+
+def _share(sign: Sign, places: Sequence[tuple[str, float]]) -> float:
+    """Return how much of a sign's weight counts, by the first place that holds its words."""
+    if not sign.error:
+        return 1.0
+    for text, share in places:
+        if _holds_any(text, sign.error):
+            return share
+    return 0.0
+
+
+def _topic_weight(words: tuple[str, ...], opening: str) -> float:
+    weight = 0.0
+    for pattern in words:
+        match = compiled(pattern).search(opening)
+        if match:
+            weight += _WORD_IN_TITLE if match.start() < _TITLE_LENGTH else _WORD_IN_OPENING
+    return weight
 
 
 def _phase(error: re.Match[str]) -> Phase:
