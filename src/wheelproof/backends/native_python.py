@@ -8,6 +8,7 @@ from __future__ import annotations
 import dataclasses
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from wheelproof import harness
@@ -34,13 +35,24 @@ _CYTHON_PTH = (
 
 
 def with_native_python(sandbox: Sandbox, root: ResolvedRoot, tools: SandboxTools) -> Sandbox:
-    """`root` is the sandbox's. Nothing is added unless the two Pythons are the same release."""
+    """`root` is the sandbox's."""
     native = tools.native_python()
     native_root = tools.root_builder().root(native)
-    # The host's interpreter runs the target's standard library.
-    if _release(native, tools.python) != _release(root, tools.python):
-        return sandbox
-    launcher = _launcher(native_root, native.spec.python_prefix, tools)
+    is_same_release = _release(native, tools.python) == _release(root, tools.python)
+
+    venv_site, system_site = sandbox.site_folders
+    system_folder = system_site.relative_to(sandbox.sysroot)
+    target_path = (
+        f"{root.spec.python_prefix}/lib/python{tools.python}",
+        f"/{VENV}/{tools.root_builder().site}",
+        f"/{system_folder}",
+    )
+    home = f"/{_ROOT}{native.spec.python_prefix}"
+    command = _command(native_root, home, target_path, tools)
+    if not is_same_release:
+        # An interpreter can run only its own release's standard library.
+        command = f"env PYTHONHOME={home} {command}"
+    launcher = f'#!/bin/sh\nexec {command} "$@"\n'
 
     def write_scripts(into: Path) -> None:
         shutil.copyfile(Path(harness.__file__).with_name("native.py"), into / "native.py")
@@ -51,19 +63,17 @@ def with_native_python(sandbox: Sandbox, root: ResolvedRoot, tools: SandboxTools
     key = digest(launcher, native_root.parent.name, code_digest(*_CODE))
     scripts = tools.resolver.repos.cache.entry("runtimes", key, write_scripts)
     binds = [*sandbox.binds, BindMount(_ROOT, native_root), BindMount(_SCRIPTS, scripts)]
-    venv_site, system_site = sandbox.site_folders
     if (venv_site / "cython.py").exists():
-        pth = f"{system_site.relative_to(sandbox.sysroot)}/wheelproof-cython.pth"
-        binds.append(BindMount(pth, scripts / "cython.pth"))
+        binds.append(BindMount(f"{system_folder}/wheelproof-cython.pth", scripts / "cython.pth"))
 
-    # `sys.maxsize`, `sys.byteorder` and `struct` would tell a backend of the host's.
+    # A backend could read the host's `sys.version`, `sys.byteorder` or sizes from `struct`.
     host = host_architecture()
     is_alike = (host.bits, host.byte_order) == (tools.arch.bits, tools.arch.byte_order)
     return dataclasses.replace(
         sandbox,
         key=digest(sandbox.key, key),
         binds=tuple(binds),
-        native_python=_LAUNCHER if is_alike else None,
+        native_python=_LAUNCHER if is_alike and is_same_release else None,
     )
 
 
@@ -76,11 +86,10 @@ def _release(root: ResolvedRoot, python: str) -> tuple[str, str]:
     return min(found.items())
 
 
-def _launcher(root: Path, prefix: str, tools: SandboxTools) -> str:
+def _command(root: Path, home: str, target_path: Sequence[str], tools: SandboxTools) -> str:
     """Python finds its paths from `--argv0`, so they are those of the target's."""
     libraries = f"usr/lib/{host_architecture().triplet}"
     linker = min((root / libraries).glob("ld*.so.*")).name
-    home = f"/{_ROOT}{prefix}"
     words = (
         f"/{_ROOT}/{libraries}/{linker}",
         f"--library-path {home}/lib:/{_ROOT}/{libraries}",
@@ -88,5 +97,6 @@ def _launcher(root: Path, prefix: str, tools: SandboxTools) -> str:
         f"{home}/bin/python{tools.python}",
         f"/{_SCRIPTS}/native.py {tools.arch.name} {tools.arch.triplet}",
         f"{home}/lib/python{tools.python}/lib-dynload",
+        ":".join(target_path),
     )
-    return f'#!/bin/sh\nexec {" ".join(words)} "$@"\n'
+    return " ".join(words)

@@ -1,9 +1,10 @@
 """Runs Python code on the host's interpreter, which answers as the target's does.
 
-Usage: native.py MACHINE TRIPLET HOST_MODULES (SCRIPT | -m MODULE) [ARGUMENTS]
+Usage: native.py MACHINE TRIPLET HOST_MODULES TARGET_PATH (SCRIPT | -m MODULE) [ARGUMENTS]
 
 Its paths, its standard library and `sys.executable` are the target's. Only the interpreter and the
-compiled modules in HOST_MODULES are the host's.
+compiled modules in HOST_MODULES are the host's. If PYTHONHOME gives it its own standard library,
+the folders of TARGET_PATH come after that.
 """
 
 from __future__ import annotations
@@ -23,7 +24,8 @@ STOP_VARIABLE = "WHEELPROOF_NEEDS_TARGET"
 _MACHINE_MODULES = ("_ctypes", "mmap", "termios")
 
 
-def main(machine: str, triplet: str, host_modules: str, *words: str) -> None:
+def main(machine: str, triplet: str, host_modules: str, target_path: str, *words: str) -> None:
+    sys.path += [folder for folder in target_path.split(":") if folder not in sys.path]
     stop_file = os.environ.pop(STOP_VARIABLE, None)
     if stop_file:
         _stop_at_machine_code(stop_file, host_modules)

@@ -78,7 +78,7 @@ def build(wheelproof, tmp_path):
     [
         ("ppc64le", "3.11", True),
         pytest.param("ppc64le", "3.14", True, marks=full),
-        pytest.param("aarch64", "3.12", True, marks=full),
+        pytest.param("aarch64", "3.11", True, marks=full),
         pytest.param("riscv64", "3.13", True, marks=full),
         pytest.param("s390x", "3.11", False, marks=full),
         pytest.param("armv7l", "3.11", False, marks=full),
@@ -112,8 +112,15 @@ def test_a_backend_that_fails_does_not_run_twice(build):
     assert log.splitlines().count("attempt") == 1
 
 
-@pytest.mark.parametrize("arch", ["ppc64le", pytest.param("s390x", marks=full)])
-def test_cython_runs_natively_and_sees_the_target(build, arch):
+@pytest.mark.parametrize(
+    ("arch", "python"),
+    [
+        ("ppc64le", "3.11"),
+        pytest.param("s390x", "3.11", marks=full),
+        pytest.param("aarch64", "3.12", marks=full),
+    ],
+)
+def test_cython_runs_natively_and_sees_the_target(build, arch, python):
     script = """
         import os, subprocess, sys
         os.environ["PYTHONPATH"] = "hook"
@@ -129,7 +136,7 @@ def test_cython_runs_natively_and_sees_the_target(build, arch):
     files = samples.pure_files(script=script, build_requires=["cython<3.1"])
     files["hook/sitecustomize.py"] = hook
     files["machine.pyx"] = 'DEF TEXT = "built for " + UNAME_MACHINE\ntext = TEXT\n'
-    status, log = build(files, "--arch", arch)
+    status, log = build(files, "--arch", arch, "--python", python)
     assert status == "passed", log
     assert log.count(f'"built for {arch}"') == 3
     assert len(re.findall(r"(?m)^interpreter .*native", log)) == 3
