@@ -9,7 +9,7 @@ from wheelproof.diagnosis.hits import Hit
 from wheelproof.diagnosis.machine import Machine
 from wheelproof.diagnosis.matching import CLOSE, END_OF_MESSAGE, NEAR
 from wheelproof.diagnosis.patterns import compiled
-from wheelproof.diagnosis.rules import Advice, rulebook
+from wheelproof.diagnosis.rules import HINT, Advice, rulebook
 
 _UNNAMED = {"package": "the package", "release": "the package", "missing": "what the error names"}
 _IN_COMMAND = re.compile(r"\{package\}(?=[^`]*`(?:[^`]*`[^`]*`)*[^`]*$)")
@@ -90,6 +90,8 @@ def _filled(text: str, values: dict[str, str]) -> str | None:
 
 def _applies(advice: Advice, hit: Hit, values: dict[str, str], machine: Machine) -> bool:
     if advice.causes and hit.cause not in advice.causes:
+        return False
+    if advice.only_likely and hit.strength > HINT:
         return False
     if advice.packages and values.get("package") not in advice.packages:
         return False

@@ -77,7 +77,8 @@ def _hits(rule: Rule, haystack: Haystack, machine: Machine) -> Iterator[Hit]:
         if rule.check and not CHECKS[rule.check](match, machine):
             continue
         if _has_required_context(rule, match) and not _has_forbidden_context(rule, match):
-            yield Hit(rule, match, not rule.in_warning and matching.is_warning(match))
+            in_warning = matching.is_warning(match) and not matching.is_reported(match)
+            yield Hit(rule, match, in_warning and not rule.in_warning)
 
 
 def _has_required_context(rule: Rule, match: re.Match[str]) -> bool:

@@ -121,6 +121,7 @@ class Advice:
     not_machine: tuple[str, ...] = ()
     causes: tuple[str, ...] = ()
     unless: str | None = None
+    only_likely: bool = False
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,7 @@ class Markers:
     opens_with_trouble: str
     form: tuple[str, ...]
     reply: str
+    bug_title: str
     carried_on: tuple[str, ...]
     progress: tuple[str, ...]
     not_printed: tuple[str, ...]

@@ -29,6 +29,7 @@ def collect(
     name = package or setting.project
     values: Values = {
         "package": rulebook().names.distributions.get(name or "", name),
+        "with_torch": "torch" if name in (None, "torch") else f"torch and {name}",
         "version": version,
         "release": _release(name, version),
         "project": setting.project,

@@ -18,7 +18,7 @@ RULE_ID = "weighed-signs"
 
 # A cause needs this much. No phase gives as much by itself.
 _ENOUGH = 4
-_HINT_WEIGHT = 7
+_HINT_WEIGHT = 10
 _TITLE_LENGTH = 120
 # What a sign counts for in the title, and where it only stands near the error.
 _IN_TITLE = 1.5
@@ -123,7 +123,7 @@ def _message(error: re.Match[str]) -> str:
     reach = CLOSE if is_wrapper(error) else _BEFORE_MESSAGE
     before = error.string[max(0, error.start() - reach) : error.end()]
     after = error.string[error.end() : error.end() + CLOSE]
-    return _plain(before + END_OF_MESSAGE.split(after)[0])
+    return _plain(before + prose.without_form(END_OF_MESSAGE.split(after)[0]))
 
 
 def _last_frame(error: re.Match[str]) -> str:

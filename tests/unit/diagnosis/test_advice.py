@@ -79,3 +79,27 @@ def test_a_cell_is_not_blamed_for_having_no_wheel():
     log = "ERROR: Failed building wheel for vllm"
     assert diagnose_text(f"On ppc64le:\n{log}").cause == "no-distribution"
     assert diagnose_text(log, known=Setting("vllm", "0.9.2", "3.11", "ppc64le")).cause == "unknown"
+
+
+def test_advice_about_the_error_goes_before_advice_about_a_distant_word():
+    error = "TypeError: Client.__init__() got an unexpected keyword argument 'proxies'"
+    earlier = "Our script fetches the model with cached_download. "
+    filler = "The service had been up for some weeks. " * 10
+    assert "httpx" in diagnose_text(filler + earlier + filler + error).advice
+
+
+def test_a_note_on_the_system_is_given_once():
+    for error in ("a.cc:1:1: error: bad", "ModuleNotFoundError: No module named 'resource'"):
+        assert diagnose_text(f"vllm on Windows 11\n{error}").advice.count("WSL") == 1
+
+
+def test_a_command_in_advice_holds_no_prose_for_an_unnamed_package():
+    advice = diagnose_text("ImportError: a.so: undefined symbol: _ZN3c104cuda3fooEi").advice
+    assert advice.startswith("The package")
+    assert "--no-cache-dir PACKAGE`" in advice
+
+
+def test_the_gpu_that_a_message_requires_is_not_taken_for_the_reporters():
+    required = diagnose_text("RuntimeError: demo only supports sm75 and above.")
+    assert required.environment.compute_capability is None
+    assert diagnose_text("demo fails on sm_120").environment.compute_capability == "12.0"

@@ -227,9 +227,11 @@ def test_rules_name_only_rules_causes_and_traits_that_exist():
         assert set(sign.phases) <= phases, sign
         for pattern in (*sign.error, *sign.report):
             patterns.compiled(pattern)
-    assert set(book.advice) <= set(book.cause)
+    assert {*book.advice, *book.topics} <= set(book.cause)
+    for pattern in itertools.chain(*book.topics.values()):
+        patterns.compiled(pattern)
     for advice in itertools.chain(*book.note.values(), *book.advice.values()):
-        assert set(advice.machine) <= traits, advice.text
+        assert {*advice.machine, *advice.not_machine} <= traits, advice.text
         assert set(advice.causes) <= set(book.cause), advice.text
         patterns.compiled(advice.find or "")
 

@@ -23,6 +23,8 @@ UNHEARD_OF = [
     ("tokenizers:\nGetting requirements to build wheel ... error", "missing-compiler"),
     (f"{FORM}On our box, vllm cannot get enough RAM.", "out-of-memory"),
     (f"Traceback (most recent call last):\n{TRITON_FRAME}", "dependency-api-mismatch"),
+    ("vllm cannot clone a library from behind our firewall", "network-fetch"),
+    ("Building vllm locks up my whole machine, with no error shown", "out-of-memory"),
 ]
 
 
@@ -81,3 +83,19 @@ def test_an_optional_modules_traceback_does_not_hide_the_one_that_stopped_the_pr
 
     text = "Module codec was found but failed to import\n" + traceback("codec") + traceback("yaml")
     assert diagnose_text(text).findings[0].evidence[0].text.endswith("'yaml'")
+
+
+def test_a_warning_counts_as_a_failure_where_a_bug_reports_title_quotes_it():
+    warning = 'Failed to import from demo._C with ImportError("version `GLIBC_2.32\' not found")'
+    log = f"WARNING 01-02 03:04:05 a.py:1] {warning}"
+    assert diagnose_text(f"[Bug]: {warning}\n### Describe the bug").cause == "abi-mismatch"
+    assert diagnose_text(f"{log}\nApplication startup complete.").cause == "none"
+
+
+def test_a_reply_that_guesses_gives_no_sign():
+    report = "vllm stops with\nKeyError: 'factor'\n\n[maintainer]\n\nNot enough memory, perhaps?"
+    assert diagnose_text(report).cause == "dependency-api-mismatch"
+
+
+def test_a_project_that_is_not_named_is_told_by_its_own_words():
+    assert diagnose_text("Compile bug: a.cc:1:1: error: bad").project == "llama.cpp"
