@@ -63,10 +63,9 @@ def likeliest(errors: Sequence[re.Match[str]], machine: Machine, hint: Hit | Non
     if hint:
         weights[hint.cause] += _HINT_WEIGHT
     cause = max(weights, key=weights.__getitem__)
-    weight = weights[cause]
-    if hint and weights[hint.cause] == weight:
+    if hint and weights[hint.cause] == weights[cause]:
         return hint
-    if weight < _ENOUGH:
+    if weights[cause] < _ENOUGH:
         return None
     rule = Rule(RULE_ID, cause, (), (), strength=HINT, advice=_advice(signs, cause))
     return Hit(rule, error)

@@ -93,7 +93,7 @@ def test_a_warning_counts_as_a_failure_where_a_bug_reports_title_quotes_it():
 
 
 def test_a_reply_that_guesses_gives_no_sign():
-    report = "vllm stops with\nKeyError: 'factor'\n\n[maintainer]\n\nNot enough memory, perhaps?"
+    report = "vllm stops with\nKeyError: 'factor'\n\n[maintainer]\n\nPerhaps you need more RAM."
     assert diagnose_text(report).cause == "dependency-api-mismatch"
 
 
