@@ -30,5 +30,8 @@ def without_form(text: str) -> str:
 
 def doubts(text: str) -> list[re.Match[str]]:
     """Return the first sign, at a report's start, that its writer has a problem."""
-    match = compiled(rulebook().markers.opens_with_trouble).search(text, 0, _OPENING_LENGTH)
+    markers = rulebook().markers
+    if compiled(markers.opens_like_a_log).match(text):
+        return []
+    match = compiled(markers.opens_with_trouble).search(text, 0, _OPENING_LENGTH)
     return [match] if match else []

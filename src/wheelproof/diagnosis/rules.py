@@ -140,6 +140,7 @@ class Markers:
     told_failure: tuple[str, ...]
     told_trouble: tuple[str, ...]
     opens_with_trouble: str
+    opens_like_a_log: str
     form: tuple[str, ...]
     reply: str
     bug_title: str

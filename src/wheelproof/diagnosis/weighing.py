@@ -29,7 +29,7 @@ _WORD_IN_OPENING = 1.0
 _REACH = 10_000
 _MESSAGES = 4
 _BEFORE_MESSAGE = 40
-_FRAME = re.compile(r'File "([^"]{1,300})", line \d+, in (\S+)')
+_FRAME = re.compile(r'File ["“]([^"”]{1,300})["”], line \d+, in (\S+) ?((?:(?!File ["“]).){0,80})')
 _RAISE = re.compile(r"\braise \w+\(.{0,120}")
 
 
@@ -126,7 +126,7 @@ def _message(error: re.Match[str]) -> str:
 
 
 def _last_frame(error: re.Match[str]) -> str:
-    """Return the file and function that raised an error, or the last of a traceback cut short."""
+    """Return the file, function and statement that raised, or a cut-off traceback's last."""
     frames = _FRAME.findall(error.string, max(0, error.start() - 2 * CLOSE), error.start())
     if not frames or error[0].startswith("Traceback"):
         frames = _FRAME.findall(error.string, error.start(), error.end() + NEAR)

@@ -11,6 +11,7 @@ from wheelproof.replay.failures import Failure
 BUILD = "ERROR: Failed building wheel for demo"
 FORM = "[Bug]: It stops\n### Your current environment\n```\n" + "a: b\n" * 300 + "```\n"
 TRITON_FRAME = '  File "/env/triton/compiler/compiler.py", line 9, in compile'
+IMPORT_FRAME = '  File "/env/demo/a.py", line 9, in <module>\n    import flash_attn_2_cuda'
 UNHEARD_OF = [
     (f"RuntimeError: the vendored tarball's download ended in an error\n{BUILD}", "network-fetch"),
     (f"Architecture: s390x\nRuntimeError: we need AVX\n{BUILD}", "unsupported-architecture"),
@@ -23,6 +24,7 @@ UNHEARD_OF = [
     ("tokenizers:\nGetting requirements to build wheel ... error", "missing-compiler"),
     (f"{FORM}On our box, vllm cannot get enough RAM.", "out-of-memory"),
     (f"Traceback (most recent call last):\n{TRITON_FRAME}", "dependency-api-mismatch"),
+    (f"Traceback (most recent call last):\n{IMPORT_FRAME}", "abi-mismatch"),
     ("vllm cannot clone a library from behind our firewall", "network-fetch"),
     ("Building vllm locks up my whole machine, with no error shown", "out-of-memory"),
 ]
@@ -61,6 +63,8 @@ def test_a_known_message_is_certain():
         ("RuntimeError: our kernels start at Hopper\nApplication startup complete.", "none"),
         ("On ppc64le, with an error about AVX:\nSuccessfully installed vllm-0.9.0", "none"),
         ("-- Performing Test HAVE_AVX - Failed\n[3/9] Building vllm for s390x", "unknown"),
+        ("checking for numa.h... no\nchecking whether we are cross compiling... no", "unknown"),
+        ("INFO vllm 0.9.0\nINFO No GPU limit is set\nINFO Loading the model", "unknown"),
     ],
 )
 def test_signs_without_a_failure_give_no_cause(text, cause):
