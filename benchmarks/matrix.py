@@ -1,9 +1,7 @@
 """Times the matrix.
 
-    python benchmarks/matrix.py               lists and plans 1,000 generated cells
-    python benchmarks/matrix.py --tier quick  rebuilds those cells several times, on an idle machine
-
-Any other options of `wheelproof matrix` choose the cells too.
+It lists and plans 1,000 generated cells. Then it rebuilds the quick tier several times, which needs
+an idle machine. Options of `wheelproof matrix` choose other cells, and leave out the planning.
 With --empty-cache, the cold run also downloads.
 """
 
@@ -108,10 +106,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         if args.empty_cache:
             os.environ["WHEELPROOF_CACHE"] = f"{folder}/cache"
-        if cells:
-            running(Path(folder), cells)
-        else:
+        if not cells:
             planning(Path(folder))
+        running(Path(folder), cells or ["--tier", "quick"])
 
 
 if __name__ == "__main__":
