@@ -27,7 +27,14 @@ from wheelproof.diagnosis.findings import NONE, UNKNOWN, Diagnosis, Evidence, Fi
 from wheelproof.diagnosis.hits import count_left_out, find_hits
 from wheelproof.diagnosis.long_logs import assemble
 from wheelproof.diagnosis.machine import read_machine
-from wheelproof.diagnosis.matching import find_all, find_sample, is_printed, is_warning, is_wrapper
+from wheelproof.diagnosis.matching import (
+    find_all,
+    find_sample,
+    is_printed,
+    is_warning,
+    is_wrapper,
+    preceded,
+)
 from wheelproof.diagnosis.patterns import between, compiled
 from wheelproof.diagnosis.rules import HINT, rulebook
 from wheelproof.diagnosis.runs import Run
@@ -128,6 +135,7 @@ class _Analysis:
         if find_all(haystack, markers.complaint):
             return []
         told = list(filter(is_printed, find_all(haystack, markers.told_success)))
+        told = [match for match in told if not preceded(match, markers.not_told)]
         if told or not all(hit.in_warning for hit in self.hits):
             return told
         return find_all(haystack, markers.harmless)

@@ -137,6 +137,7 @@ class Markers:
     told_success: tuple[str, ...]
     harmless: tuple[str, ...]
     complaint: tuple[str, ...]
+    not_told: str
     told_failure: tuple[str, ...]
     told_trouble: tuple[str, ...]
     opens_with_trouble: str

@@ -103,3 +103,15 @@ def test_a_reply_that_guesses_gives_no_sign():
 
 def test_a_project_that_is_not_named_is_told_by_its_own_words():
     assert diagnose_text("Compile bug: a.cc:1:1: error: bad").project == "llama.cpp"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "### Checklist\n- [x] This is not a bug in my own script.",
+        "### Expected behavior\nThe build succeeds and the output is correct.",
+    ],
+)
+def test_an_issue_forms_words_and_hopes_tell_of_no_success(form):
+    report = f"Trouble on a board\n{form}\n### What happened\nThe service would crash."
+    assert diagnose_text(report).cause != "none"
