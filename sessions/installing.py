@@ -22,6 +22,8 @@ def install(session: nox.Session, *requirements: str) -> None:
     """Like `session.install`, but it skips pip, which takes seconds, if no input has changed."""
     if session.venv_backend == "none":
         return  # --no-venv: the caller's own environment has everything
+    # pip compiles nothing below. With this set, as in many containers, each start would compile.
+    session.env["PYTHONDONTWRITEBYTECODE"] = None
     inputs = hashlib.sha256(repr((str(ROOT), requirements)).encode())
     for name in ("pyproject.toml", CONSTRAINTS):
         inputs.update((ROOT / name).read_bytes())

@@ -35,7 +35,11 @@ _remembered: set[str] = set()
 
 def redact(text: str) -> str:
     """`text` with each secret replaced by MASK."""
-    for pattern in _patterns(tuple(os.environ.items()), frozenset(_remembered)):
+    return _redact(text, _current_patterns())
+
+
+def _redact(text: str, patterns: list[SecretPattern]) -> str:
+    for pattern in patterns:
         if pattern.literal in text:
             text = re.sub(pattern.regex, MASK, text)
     if "://" in text:
@@ -52,16 +56,23 @@ def remember(*arguments: str) -> None:
 
 def redact_data(value: Any) -> Any:
     """A copy of a JSON value in which each string is redacted."""
+    return _redact_data(value, _current_patterns())
+
+
+def _redact_data(value: Any, patterns: list[SecretPattern]) -> Any:
     if isinstance(value, str):
-        return redact(value)
+        return _redact(value, patterns)
     if isinstance(value, list | tuple):
-        return [redact_data(item) for item in value]
+        return [_redact_data(item, patterns) for item in value]
     if not isinstance(value, dict):
         return value
     copy = {}
     for field, item in value.items():
         is_name = isinstance(item, str) and re.fullmatch(r"[\w.+/-]+", item)
-        copy[field] = item if is_name and field in _IDENTIFYING_FIELDS else redact_data(item)
+        if is_name and field in _IDENTIFYING_FIELDS:
+            copy[field] = item
+        else:
+            copy[field] = _redact_data(item, patterns)
     return copy
 
 
@@ -132,6 +143,10 @@ class _RedactingStream:
 
 def _redact_bytes(data: bytes) -> bytes:
     return redact(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
+def _current_patterns() -> list[SecretPattern]:
+    return _patterns(tuple(os.environ.items()), frozenset(_remembered))
 
 
 @functools.lru_cache(maxsize=1)

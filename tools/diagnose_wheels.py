@@ -13,7 +13,7 @@ from wheelproof.store.cache import Cache
 
 TABLE = toml_loader.DATA / "diagnosis" / "wheels.toml"
 HEADER = """\
-# Which wheels each final release has on PyPI. Written by benchmarks/diagnose_wheels.py.
+# Which wheels each final release has on PyPI. Written by tools/diagnose_wheels.py.
 #
 # A line stands for the releases from `first` to `last`. For each platform, it gives the lowest and
 # the highest minor version of Python 3, and for Linux the oldest glibc as the minor version of 2.
