@@ -31,9 +31,9 @@ from wheelproof.diagnosis.matching import (
     find_all,
     find_sample,
     is_printed,
+    is_told,
     is_warning,
     is_wrapper,
-    preceded,
 )
 from wheelproof.diagnosis.patterns import between, compiled
 from wheelproof.diagnosis.rules import HINT, rulebook
@@ -135,7 +135,7 @@ class _Analysis:
         if find_all(haystack, markers.complaint):
             return []
         told = list(filter(is_printed, find_all(haystack, markers.told_success)))
-        told = [match for match in told if not preceded(match, markers.not_told)]
+        told = list(filter(is_told, told))
         if told or not all(hit.in_warning for hit in self.hits):
             return told
         return find_all(haystack, markers.harmless)

@@ -76,6 +76,11 @@ def is_printed(match: re.Match[str]) -> bool:
     return not any(preceded(match, pattern) for pattern in rulebook().markers.not_printed)
 
 
+def is_told(match: re.Match[str]) -> bool:
+    """Return false for an issue form's own words, and for what the reporter only hoped for."""
+    return not preceded(match, rulebook().markers.not_told)
+
+
 def is_warning(match: re.Match[str]) -> bool:
     """Return true for words in a warning, or in a traceback that is known to be caught."""
     markers = rulebook().markers

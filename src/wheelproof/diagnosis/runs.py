@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from wheelproof.diagnosis import matching
 from wheelproof.diagnosis.document import Document
 from wheelproof.diagnosis.hits import Hit
-from wheelproof.diagnosis.matching import CLOSE, find_all, followed, is_mention
+from wheelproof.diagnosis.matching import CLOSE, find_all, followed, is_mention, is_told
 from wheelproof.diagnosis.patterns import Haystack, any_spelling, between
 from wheelproof.diagnosis.rules import HINT, NAMES_CAUSE, rulebook
 
@@ -98,7 +98,7 @@ def _errors(haystack: Haystack, patterns: tuple[str, ...]) -> list[re.Match[str]
 def _successes(haystack: Haystack, spans: list[tuple[int, int]]) -> list[re.Match[str]]:
     markers = rulebook().markers
     found = find_all(haystack, markers.success)
-    served = find_all(haystack, markers.served)
+    served = list(filter(is_told, find_all(haystack, markers.served)))
     if served and not find_all(haystack, markers.complaint):
         found += served
     # One wheel that was built says nothing of a run in which another was not.

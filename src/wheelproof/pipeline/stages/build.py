@@ -220,7 +220,12 @@ def _call_hook(
         with log.cache.scratch() as work:
             copy_source(plan, tree.path, work / "src")
             (work / "out").mkdir()
-            command = _hook_command(python, hook, work, plan, tree, environment, log.cache, options)
+            folder = environment.locate(BindMount("work", work))
+            settings = _hook_settings(plan, tree, environment, work)
+            argv = (python, environment.locate(_DRIVER), hook, settings, f"{folder}/out")
+            command = build_command(argv, work, plan, tree, environment, log.cache, options)
+            if python != _PYTHON:
+                command = _with_stop_file(command, f"{folder}/{_NEEDS_TARGET}")
             title = f"the build of {plan.cell.project}"
             try:
                 log.run(environment, command, title, Limits(plan.config.build.timeout))
@@ -240,23 +245,9 @@ def _hook_pythons(environment: Environment) -> list[str]:
     return [_PYTHON]
 
 
-def _hook_command(
-    python: str,
-    hook: str,
-    work: Path,
-    plan: Plan,
-    tree: SourceTree,
-    environment: Environment,
-    cache: Cache,
-    options: Options,
-) -> Command:
-    folder = environment.locate(BindMount("work", work))
-    settings = _hook_settings(plan, tree, environment, work)
-    argv = (python, environment.locate(_DRIVER), hook, settings, f"{folder}/out")
-    command = build_command(argv, work, plan, tree, environment, cache, options)
-    if python == _PYTHON:
-        return command
-    variables = {**command.variables, "WHEELPROOF_NEEDS_TARGET": f"{folder}/{_NEEDS_TARGET}"}
+def _with_stop_file(command: Command, path: str) -> Command:
+    """harness/native.py makes that file when the hook needs the target's Python."""
+    variables = {**command.variables, "WHEELPROOF_NEEDS_TARGET": path}
     return dataclasses.replace(command, variables=variables)
 
 
