@@ -235,7 +235,7 @@ class _Analysis:
         if self._failed_run():
             return True
         markers = rulebook().markers
-        if find_all(self.document.haystack, markers.carried_on):
+        if any(map(is_told, find_all(self.document.haystack, markers.carried_on))):
             return False
         return bool(find_all(self.document.haystack, markers.told_failure))
 

@@ -56,7 +56,8 @@ def split(document: Document, hits: list[Hit]) -> list[Run]:
     hits = _without_mentions(hits, starts)
 
     if not stops and not find_all(haystack, markers.complaint):
-        went_on = find_all(haystack, markers.carried_on) or _progress(haystack, hits, exceptions)
+        told = list(filter(is_told, find_all(haystack, markers.carried_on)))
+        went_on = told or _progress(haystack, hits, exceptions)
         if went_on:
             # Nothing stopped, and the log or the reporter says so: any exception was caught.
             hits = []
@@ -98,7 +99,7 @@ def _errors(haystack: Haystack, patterns: tuple[str, ...]) -> list[re.Match[str]
 def _successes(haystack: Haystack, spans: list[tuple[int, int]]) -> list[re.Match[str]]:
     markers = rulebook().markers
     found = find_all(haystack, markers.success)
-    served = list(filter(is_told, find_all(haystack, markers.served)))
+    served = find_all(haystack, markers.served)
     if served and not find_all(haystack, markers.complaint):
         found += served
     # One wheel that was built says nothing of a run in which another was not.
