@@ -1,6 +1,7 @@
 """Hosts that are not this one, `doctor`, and working with no network."""
 
 import json
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -111,7 +112,9 @@ def test_a_foreign_build_by_an_ordinary_user_on_a_host_that_has_only_python(tmp_
         layout = RootResolver(job.plan.base, job.repos, job.locker).resolve(
             "host", runtime.runtime(job.plan.base, host_architecture(), "3.11")
         )
-        root = RootBuilder(job.repos, job.repos.fetch, "3.11").root(layout)
+        cached = RootBuilder(job.repos, job.repos.fetch, "3.11").root(layout)
+    # Its Python writes bytecode, and the build would take that for damage to the cache's entry.
+    root = shutil.copytree(cached, tmp_path / "host", symlinks=True)
     assert not [
         name
         for name in ("apt", "dpkg", "dpkg-deb", "gcc", "patch", "sh")
