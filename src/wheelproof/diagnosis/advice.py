@@ -7,14 +7,13 @@ from collections.abc import Iterable
 
 from wheelproof.diagnosis.hits import Hit
 from wheelproof.diagnosis.machine import Machine
-from wheelproof.diagnosis.matching import CLOSE, END_OF_MESSAGE, NEAR
+from wheelproof.diagnosis.matching import CLOSE, END_OF_MESSAGE, NEAR, TITLE_LENGTH
 from wheelproof.diagnosis.patterns import compiled
 from wheelproof.diagnosis.rules import HINT, Advice, rulebook
 
 _UNNAMED = {"package": "the package", "release": "the package", "missing": "what the error names"}
 _IN_COMMAND = re.compile(r"\{package\}(?=[^`]*`(?:[^`]*`[^`]*`)*[^`]*$)")
 _LOWER_CASE_START = re.compile(r"(^|\. )the package")
-_TITLE_LENGTH = 150
 
 
 def advise(hit: Hit, values: dict[str, str], machine: Machine) -> str:
@@ -107,7 +106,7 @@ def _search_close(hit: Hit, pattern: str) -> re.Match[str] | None:
     return (
         _search_within(hit, pattern, 0)
         or _search_within(hit, pattern, CLOSE)
-        or compiled(pattern).search(hit.match.string, 0, _TITLE_LENGTH)
+        or compiled(pattern).search(hit.match.string, 0, TITLE_LENGTH)
     )
 
 

@@ -11,7 +11,7 @@ from wheelproof.diagnosis.rules import rulebook
 
 NEAR = 2500
 CLOSE = 300
-_TITLE_LENGTH = 150
+TITLE_LENGTH = 150
 
 # Examining a match's surroundings is slow, so a pattern that matches very often is sampled.
 SAME_WORDING = 500
@@ -91,7 +91,7 @@ def is_warning(match: re.Match[str]) -> bool:
 
 def is_reported(match: re.Match[str]) -> bool:
     """Return true for words in the title of a bug report, which are its subject."""
-    if match.start() > _TITLE_LENGTH:
+    if match.start() > TITLE_LENGTH:
         return False
     return bool(compiled(rulebook().markers.bug_title).match(match.string, 0, match.start()))
 

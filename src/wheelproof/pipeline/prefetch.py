@@ -33,7 +33,4 @@ class Prefetcher:
             self._pool.submit(preparation)
 
     def close(self) -> None:
-        web = self._builder.repos.downloads.web
-        web.cancelled = True
-        self._pool.shutdown(cancel_futures=True)
-        web.cancelled = False
+        self._builder.repos.downloads.cancel(self._pool)

@@ -89,10 +89,14 @@ class Downloads:
             try:
                 return list(pool.map(work, items))
             except BaseException:
-                self.web.cancelled = True
-                pool.shutdown(cancel_futures=True)
-                self.web.cancelled = False
+                self.cancel(pool)
                 raise
+
+    def cancel(self, pool: ThreadPoolExecutor) -> None:
+        """Drop the pool's waiting work, end the downloads under way, and wait for its threads."""
+        self.web.cancelled = True
+        pool.shutdown(cancel_futures=True)
+        self.web.cancelled = False
 
     def _save_first(self, pin: Pin, urls: Iterable[str], path: Path) -> str:
         for url in urls:
